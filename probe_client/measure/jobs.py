@@ -18,8 +18,9 @@ from typing import Any, BinaryIO, NoReturn, Protocol
 
 from probe_client.errors import ProbeError, signals_deferred
 from probe_client.measure import Skipped
-from probe_client.measure.loops import Limits, SerialJob, Tally
+from probe_client.measure.loops import Limits, SerialJob, prepared_ops
 from probe_client.measure.scratch import FileSet, Scratch
+from probe_client.measure.tally import Tally
 from probe_client.suite import Test
 
 _OPEN_FLAGS = {"o_sync": os.O_SYNC, "o_dsync": os.O_DSYNC}
@@ -58,7 +59,7 @@ def ready(test: Test, scratch: Scratch, files: FileSet, limits: Limits, number: 
         cpu_ns, cpu_wait_ns = _cpu_ns(), _cpu_wait_ns()
 
         def run() -> Tally:
-            tally = Tally(limits.start_ns, test.seconds)
+            tally = Tally(limits.start_ns, test.seconds, prepared_ops(test))
             loop.run(limits, tally)
             tally.cpu_ns, tally.cpu_wait_ns = _cpu_ns() - cpu_ns, _cpu_wait_ns() - cpu_wait_ns
             return tally
