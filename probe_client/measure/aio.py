@@ -8,7 +8,7 @@ import os
 import platform
 import random
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import cycle
@@ -46,26 +46,38 @@ _READ, _WRITE = 0, 1
 _EVENT_WORDS = 4
 
 _FOLD_OPS = 128
+_CLAIMED_OPS = 1024
 
 
 class AioJob:
     """Each slot is a request with its own buffer, which changes only while the slot is idle.
 
     Changing a buffer in flight would break the checksums of btrfs, iSCSI and drives with protection information.
+    There are twice as many slots as may be in flight. The spare half waits in the queue, ready, so that finished
+    requests are replaced first, and the rest of the work is done while the drive is busy.
     """
 
     def __init__(self, test: Test, descriptor: int, file_bytes: int, context: _Context) -> None:
         self._test, self._context = test, context
-        self._offsets = offsets(test, file_bytes)
-        self._blocks = Blocks(test.block_bytes, test.depth)
-        self._requests = bytearray(_IOCB.size * test.depth)
+        self._next_offset = offsets(test, file_bytes).__next__
+        slots = range(2 * test.depth)
+        self._blocks = Blocks(test.block_bytes, len(slots))
+        requests = bytearray(_IOCB.size * len(slots))
         opcode = _READ if test.read_percent == 100 else _WRITE
         for slot, buffer in enumerate(self._blocks.buffers):
             fields = (slot, opcode, 0, descriptor, _address(buffer), test.block_bytes, 0)
-            _IOCB.pack_into(self._requests, slot * _IOCB.size, *fields)
+            _IOCB.pack_into(requests, slot * _IOCB.size, *fields)
+        self._address_of = [_address(requests) + slot * _IOCB.size for slot in slots]
+        self._offset_of = memoryview(requests).cast("q")[_OFFSET_WORD::_IOCB_WORDS]
+        self._opcode_of = memoryview(requests).cast("H")[_OPCODE_HALFWORD :: 4 * _IOCB_WORDS]
+        pages = 0 if test.read_percent == 100 else len(self._blocks.stamps) // len(slots)
+        self._stamps_of = [tuple(range(slot * pages, (slot + 1) * pages)) for slot in slots]
+        self._serial = random.getrandbits(62)
         mix = [_READ if index % 100 < test.read_percent else _WRITE for index in range(1000)]
         random.shuffle(mix)
-        self._opcodes = cycle(mix)
+        self._next_opcode = cycle(mix).__next__ if 0 < test.read_percent < 100 else None
+        self._queued = [0] * test.depth  # the slot at each position of the context's queue
+        self._started_at = [0] * len(slots)
 
     @classmethod
     @contextmanager
@@ -78,62 +90,63 @@ class AioJob:
             context.destroy()
 
     def run(self, limits: Limits, tally: Tally) -> None:
-        test, context, clock = self._test, self._context, clock_ns
-        block_bytes, deadline_ns, mixed = test.block_bytes, limits.deadline_ns[0], 0 < test.read_percent < 100
-        next_offset, next_opcode = self._offsets.__next__, self._opcodes.__next__
-        offset_of = memoryview(self._requests).cast("q")[_OFFSET_WORD::_IOCB_WORDS]
-        opcode_of = memoryview(self._requests).cast("H")[_OPCODE_HALFWORD :: 4 * _IOCB_WORDS]
-        address_of = [_address(self._requests) + slot * _IOCB.size for slot in range(test.depth)]
-        stamps = self._blocks.stamps
-        pages = 0 if test.read_percent == 100 else len(stamps) // test.depth
-        stamps_of = [tuple(range(slot * pages, (slot + 1) * pages)) for slot in range(test.depth)]
-        queue, slots, results = context.queue, context.events[0::_EVENT_WORDS], context.events[2::_EVENT_WORDS]
-        submit, reap = context.submit, context.reap
-
-        started_at = [0] * test.depth
-        start_of = started_at.__getitem__
+        depth, block_bytes, deadline_ns = self._test.depth, self._test.block_bytes, limits.deadline_ns[0]
+        events, reap, start_of = self._context.events, self._context.reap, self._started_at.__getitem__
+        slots, results = events[0::_EVENT_WORDS], events[2::_EVENT_WORDS]
         starts: list[int] = []
         ends: list[int] = []
-        idle, in_flight, allowed = list(range(test.depth)), 0, 0
-        serial = random.getrandbits(62)
-        while True:
-            if allowed < len(idle):
-                allowed += limits.claim(0, 8 * _FOLD_OPS)
-                del idle[allowed:]
-            allowed -= len(idle)
-            while idle:
-                # Groups save system calls, but the kernel holds a group of over two back until it has built them all.
-                # So they stay small while the drive has little queued. One group of 32 loses a quarter of the rate.
-                group = idle[: 2 + in_flight // 8]
-                del idle[: len(group)]
-                in_flight += len(group)
-                for position, slot in enumerate(group):
-                    queue[position] = address_of[slot]
-                    offset_of[slot] = next_offset()
-                    if mixed:
-                        opcode_of[slot] = next_opcode()
-                    for page in stamps_of[slot]:
-                        stamps[page] = serial = serial + 1
-                now = clock()
-                submit(len(group))
-                for slot in group:
-                    started_at[slot] = now
-            # Just after submitting, the drive has the most work to be getting on with.
+
+        allowed = limits.claim(0, _CLAIMED_OPS)
+        self._enqueue(range(depth))
+        in_flight = self._submit(min(depth, allowed), 0)
+        allowed -= in_flight
+        self._enqueue(range(depth, 2 * depth))
+        while in_flight:
+            if allowed < depth:
+                allowed += limits.claim(0, _CLAIMED_OPS)
+            count = reap()
+            now = clock_ns()
+            in_flight -= count
+            if now < deadline_ns:
+                sent = self._submit(count if count < allowed else allowed, in_flight)
+                in_flight += sent
+                allowed -= sent
+            if (moved := results[:count].tolist()).count(block_bytes) != count:
+                raise _failure(min(moved), block_bytes)
+            finished = slots[:count].tolist()
+            starts += map(start_of, finished)
+            ends += [now] * count
+            self._enqueue(finished)
             if len(ends) >= _FOLD_OPS or not in_flight:
                 tally.add(starts, ends)
                 starts, ends = [], []
-                if not in_flight:
-                    return
-            count = reap()
-            now = clock()
-            in_flight -= count
-            if (moved := results[:count].tolist()).count(block_bytes) != count:
-                raise _failure(min(moved), block_bytes)
-            idle = slots[:count].tolist()
-            starts += map(start_of, idle)
-            ends += [now] * count
-            if now >= deadline_ns:
-                idle = []
+
+    def _enqueue(self, slots: Iterable[int]) -> None:
+        """Make a new request of each idle slot, at the front of the queue."""
+        queue, stamps, serial = self._context.queue, self._blocks.stamps, self._serial
+        for position, slot in enumerate(slots):
+            self._queued[position] = slot
+            queue[position] = self._address_of[slot]
+            self._offset_of[slot] = self._next_offset()
+            if self._next_opcode:
+                self._opcode_of[slot] = self._next_opcode()
+            for page in self._stamps_of[slot]:
+                stamps[page] = serial = serial + 1
+        self._serial = serial
+
+    def _submit(self, count: int, in_flight: int) -> int:
+        """Start the first `count` requests of the queue, and return `count`."""
+        first = 0
+        while first < count:
+            # Groups save system calls, but the kernel holds a group of over two back until it has built them all.
+            # So they stay small while the drive has little queued. One group of 32 loses a quarter of the rate.
+            size = 2 + (in_flight + first) // 8
+            now = clock_ns()
+            after = first + self._context.submit(first, size if size < count - first else count - first)
+            for slot in self._queued[first:after]:
+                self._started_at[slot] = now
+            first = after
+        return count
 
 
 class _Context:
@@ -156,14 +169,12 @@ class _Context:
         most, events = long(depth), ctypes.c_void_p(_address(self.events))
         self._getevents = partial(syscall, long(calls.getevents), self._handle, long(1), most, events, None)
 
-    def submit(self, count: int) -> None:
-        """The first `count` requests in `queue`."""
-        done = 0
-        while done < count:
-            accepted = self._submit(self._counts[count - done], self._queue_from[done])
-            if accepted <= 0:
-                raise _failure(-(ctypes.get_errno() or errno.EAGAIN))
-            done += accepted
+    def submit(self, first: int, count: int) -> int:
+        """Offer `count` requests from position `first` of `queue`, and return how many the kernel took."""
+        accepted: int = self._submit(self._counts[count], self._queue_from[first])
+        if accepted <= 0:
+            raise _failure(-(ctypes.get_errno() or errno.EAGAIN))
+        return accepted
 
     def reap(self) -> int:
         """Wait for a completion, and return how many are now in `events`."""
