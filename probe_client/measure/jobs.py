@@ -161,6 +161,7 @@ def _run_job(job: Job, pipe: BinaryIO, limits: Limits, start: _Gate, finish: _Ga
             tally = run()
             tell(None)
             finish.wait()  # answering and exiting take processor time from jobs that are still being timed
+        tally.count_held()
         tell(tally)
     except Exception as error:
         limits.stop()

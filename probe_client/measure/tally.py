@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import mmap
 import struct
 from bisect import bisect_right
 from collections import Counter
@@ -16,6 +17,8 @@ from probe_client.suite import Test
 _LEAST_INTERVAL_NS = 100_000_000
 _PLANNED_INTERVALS = 1800
 _MAX_INTERVALS = 2048
+_TIME_BYTES = 8
+_COUNTED_AT_ONCE = 256
 
 # By bit length: keeping a latency's top six bits gives the lower edge of its bucket.
 _EDGE_MASKS = [-1 << max(bits - 6, 0) for bits in range(65)]
@@ -58,8 +61,9 @@ class Tally:
         self.whole, self.write, self.sync = Latencies(), Latencies(), Latencies()
         self.cpu_ns = 0
         self.cpu_wait_ns = 0  # runnable, with no processor free
-        self._held: list[list[bytes]] = []
-        self._room_ops = hold_ops
+        # Not on the heap, which would keep the memory after the test, and pass it on to every forked worker.
+        self._held = [_times(hold_ops) for _ in ("starts", "ends", "written") if hold_ops]
+        self._room_ops, self._held_ops, self._holds_written = hold_ops, 0, False
 
     def add(self, starts: Sequence[int], ends: Sequence[int], written: Sequence[int] = ()) -> None:
         """Operations in the order that they ended. `written` is when each write returned, before its sync call."""
@@ -70,7 +74,18 @@ class Tally:
             self._count(starts, ends, written)
             return
         self._room_ops -= len(ends)
-        self._held.append([struct.pack(f"{len(times)}q", *times) for times in (starts, ends, written)])
+        for held, times in zip(self._held, (starts, ends, written)):
+            struct.pack_into(f"{len(times)}q", held, self._held_ops * _TIME_BYTES, *times)
+        self._held_ops += len(ends)
+        self._holds_written = bool(written)
+
+    def count_held(self) -> None:
+        """Call this before the tally is pickled."""
+        held = [times[: self._held_ops] for times in self._held]
+        for first in range(0, self._held_ops, _COUNTED_AT_ONCE):
+            starts, ends, written = (times[first : first + _COUNTED_AT_ONCE] for times in held)
+            self._count(starts, ends, written if self._holds_written else ())
+        self._held, self._room_ops, self._held_ops = [], 0, 0
 
     def _count(self, starts: Sequence[int], ends: Sequence[int], written: Sequence[int]) -> None:
         self.whole.add(starts, ends)
@@ -85,18 +100,17 @@ class Tally:
             first = after
 
     def merge(self, other: Tally) -> None:
+        other.count_held()
         self.end_ns = max(self.end_ns, other.end_ns)
         self.intervals.update(other.intervals)
         self.whole.merge(other.whole)
         self.write.merge(other.write)
         self.sync.merge(other.sync)
-        self._held += other._held
         self.cpu_ns += other.cpu_ns
         self.cpu_wait_ns += other.cpu_wait_ns
 
     def measurement(self, test: Test) -> Measurement:
-        while self._held:
-            self._count(*(memoryview(times).cast("q") for times in self._held.pop()))
+        self.count_held()
         ops, duration_s = sum(self.intervals.values()), (self.end_ns - self.start_ns) / 1e9
         # A stall can carry a test far past its deadline, and past the most intervals that the format allows.
         last = max(self.intervals)
@@ -120,3 +134,7 @@ class Tally:
             interval_s=self.interval_ns * joined / 1e9,
             interval_ops=tuple(interval_ops),
         )
+
+
+def _times(count: int) -> memoryview:
+    return memoryview(mmap.mmap(-1, count * _TIME_BYTES, flags=mmap.MAP_PRIVATE)).cast("q")

@@ -1,8 +1,7 @@
-import pickle
 from collections import Counter
 from itertools import accumulate, chain
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from probe_client import suite
@@ -34,15 +33,17 @@ def test_an_operation_counts_in_the_interval_where_it_ends():
 @given(
     st.lists(st.lists(st.tuples(st.integers(1, 10**9), st.integers(0, 10**9)), min_size=1), min_size=1),
     st.integers(0, 40),
+    st.booleans(),
 )
-def test_timings_counted_after_the_test_give_the_same_figures(batches, hold_ops):
+@example([[(1000 + 7 * number, number) for number in range(200)]] * 7, 700, True)
+def test_timings_counted_after_the_test_give_the_same_figures(batches, hold_ops, syncs):
     def measured(hold_ops):
         jobs, now = [Tally(0, 2, hold_ops), Tally(0, 2, hold_ops)], 0
         for number, batch in enumerate(batches):
             times = list(accumulate(chain.from_iterable(batch), initial=now))
-            jobs[number % 2].add(times[:-1:2], times[2::2], written=times[1::2])
+            jobs[number % 2].add(times[:-1:2], times[2::2], written=times[1::2] if syncs else ())
             now = times[-1]
-        jobs[0].merge(pickle.loads(pickle.dumps(jobs[1])))
+        jobs[0].merge(jobs[1])
         return jobs[0].measurement(TEST)
 
     assert measured(hold_ops) == measured(0)
