@@ -63,17 +63,16 @@ class Tally:
         self.cpu_wait_ns = 0  # runnable, with no processor free
         # Not on the heap, which would keep the memory after the test, and pass it on to every forked worker.
         self._held = [_times(hold_ops) for _ in ("starts", "ends", "written") if hold_ops]
-        self._room_ops, self._held_ops, self._holds_written = hold_ops, 0, False
+        self._most_held_ops, self._held_ops, self._holds_written = hold_ops, 0, False
 
     def add(self, starts: Sequence[int], ends: Sequence[int], written: Sequence[int] = ()) -> None:
         """Operations in the order that they ended. `written` is when each write returned, before its sync call."""
         if not ends:
             return
         self.end_ns = ends[-1]
-        if len(ends) > self._room_ops:
+        if self._held_ops + len(ends) > self._most_held_ops:
             self._count(starts, ends, written)
             return
-        self._room_ops -= len(ends)
         for held, times in zip(self._held, (starts, ends, written)):
             struct.pack_into(f"{len(times)}q", held, self._held_ops * _TIME_BYTES, *times)
         self._held_ops += len(ends)
@@ -85,7 +84,7 @@ class Tally:
         for first in range(0, self._held_ops, _COUNTED_AT_ONCE):
             starts, ends, written = (times[first : first + _COUNTED_AT_ONCE] for times in held)
             self._count(starts, ends, written if self._holds_written else ())
-        self._held, self._room_ops, self._held_ops = [], 0, 0
+        self._held, self._most_held_ops, self._held_ops = [], 0, 0
 
     def _count(self, starts: Sequence[int], ends: Sequence[int], written: Sequence[int]) -> None:
         self.whole.add(starts, ends)
