@@ -14,16 +14,17 @@ from typing import Any, Union
 
 from probe_client.measure.scratch import Blocks, short_transfer
 from probe_client.measure.tally import Tally
-from probe_client.suite import KIB, Test
+from probe_client.suite import KIB, MIB, PAGE_BYTES, Test
 
 clock_ns = time.perf_counter_ns  # monotonic, and the same in forked processes
 
 _DRAWN_AT_ONCE = 256
-_PREPARED_PER_S = 150_000
+_PREPARED_PER_S = 250_000
 _MOST_PREPARED_OPS = 500_000  # 12 MB of offsets and timings
 
 _F_FULLFSYNC = 51
-_BATCH_OPS = 256
+_LEAST_BATCH_OPS, _MOST_BATCH_OPS = 32, 256
+_CLAIMED_AT_ONCE_BYTES = 16 * MIB  # by all of a test's jobs
 # No buffer comes round twice in one of ZFS's default records or btrfs's compressed extents. A larger pool falls out
 # of the processor's cache, which slows each write to a fast device by a few percent.
 _POOL_BYTES = 128 * KIB
@@ -77,6 +78,12 @@ def prepared_ops(test: Test) -> int:
     return min(round(test.seconds * _PREPARED_PER_S), _MOST_PREPARED_OPS // test.jobs)
 
 
+def batch_ops(test: Test) -> int:
+    """Large, since the pause between batches counts against the rate, but a small part of the test's byte limit."""
+    share_ops = _CLAIMED_AT_ONCE_BYTES // test.jobs // max(test.block_bytes, PAGE_BYTES)
+    return min(max(share_ops, _LEAST_BATCH_OPS), _MOST_BATCH_OPS)
+
+
 def offsets(test: Test, file_bytes: int) -> Iterator[int]:
     block_bytes = test.block_bytes
     if test.pattern == "rewrite":
@@ -102,7 +109,7 @@ class SerialJob:
         self._offsets = offsets(test, file_bytes)
         self._sync = _sync_call(test.method)
         self._reads = test.method == "randread"
-        self._batch_ops = max(_BATCH_OPS // test.jobs, 32)  # many jobs must not claim the whole byte limit at once
+        self._batch_ops = batch_ops(test)
         self._pace_ns = round(1e9 / test.most_per_s) if test.most_per_s else 0
         self._buffers: Iterator[Any]
         if self._reads:
@@ -143,13 +150,11 @@ class SerialJob:
         clock, descriptor, block_bytes = clock_ns, self._descriptor, self._block_bytes
         starts, ends = [], []
         for buffer, offset in batch:
-            start = clock()
+            starts.append(clock())
             moved_bytes = transfer(descriptor, buffer, offset)
-            end = clock()
+            ends.append(end := clock())
             if moved_bytes != block_bytes:
                 raise short_transfer(moved_bytes, block_bytes)
-            starts.append(start)
-            ends.append(end)
             if end >= deadline_ns[0]:
                 break
         return starts, ends
@@ -160,16 +165,13 @@ class SerialJob:
         clock, write, descriptor, block_bytes = clock_ns, os.pwrite, self._descriptor, self._block_bytes
         starts, ends, writes = [], [], []
         for buffer, offset in batch:
-            start = clock()
+            starts.append(clock())
             moved_bytes = write(descriptor, buffer, offset)
-            written = clock()
+            writes.append(clock())
             sync(descriptor)
-            end = clock()
+            ends.append(end := clock())
             if moved_bytes != block_bytes:
                 raise short_transfer(moved_bytes, block_bytes)
-            starts.append(start)
-            ends.append(end)
-            writes.append(written)
             if end >= deadline_ns[0]:
                 break
         return starts, ends, writes

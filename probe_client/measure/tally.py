@@ -18,6 +18,7 @@ _LEAST_INTERVAL_NS = 100_000_000
 _PLANNED_INTERVALS = 1800
 _MAX_INTERVALS = 2048
 _TIME_BYTES = 8
+_TIME_FORMAT = "l" if struct.calcsize("l") == _TIME_BYTES else "q"  # Python packs a long faster than a long long
 _COUNTED_AT_ONCE = 256
 
 # By bit length: keeping a latency's top six bits gives the lower edge of its bucket.
@@ -74,7 +75,7 @@ class Tally:
             self._count(starts, ends, written)
             return
         for held, times in zip(self._held, (starts, ends, written)):
-            struct.pack_into(f"{len(times)}q", held, self._held_ops * _TIME_BYTES, *times)
+            struct.pack_into(f"{len(times)}{_TIME_FORMAT}", held, self._held_ops * _TIME_BYTES, *times)
         self._held_ops += len(ends)
         self._holds_written = bool(written)
 
