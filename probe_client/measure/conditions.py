@@ -78,11 +78,15 @@ def multiplies_requests(storage: Storage) -> bool:
     return not plain or storage.filesystem.type not in _IN_PLACE or "data=journal" in storage.filesystem.options
 
 
+def processors() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def _cpu_bound(measurement: Measurement, conditions: Conditions) -> bool:
     """The jobs used all the processor time that they could, or spent much of the test waiting for some."""
-    processors = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return (
-        conditions.cpu_s >= _CPU_BUSY_SHARE * measurement.duration_s * min(measurement.jobs, processors)
+        conditions.cpu_s >= _CPU_BUSY_SHARE * measurement.duration_s * min(measurement.jobs, processors())
         or conditions.cpu_wait_s >= _CPU_QUEUED_SHARE * measurement.duration_s * measurement.jobs
     )
 

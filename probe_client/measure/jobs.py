@@ -1,12 +1,13 @@
 """A test's jobs: each has a file and the loop that suits the test, and several run at once in forked processes.
 
-Many threads in one process would queue for the interpreter's lock. A forked Python soon dirties over 2 MB of its own,
-so beyond 16 jobs each process takes a few, in threads.
+Many threads in one process would queue for the interpreter's lock. But a forked Python soon dirties over 2 MB of its
+own, and many on one processor evict each other from its caches. So a process may take a few jobs, in threads.
 """
 
 from __future__ import annotations
 
 import gc
+import math
 import os
 import pickle
 import signal
@@ -18,6 +19,7 @@ from typing import Any, BinaryIO, NoReturn, Protocol
 
 from probe_client.errors import ProbeError, signals_deferred
 from probe_client.measure import Skipped
+from probe_client.measure.conditions import processors
 from probe_client.measure.loops import Limits, SerialJob, prepared_ops
 from probe_client.measure.scratch import FileSet, Scratch
 from probe_client.measure.tally import Tally
@@ -30,6 +32,8 @@ Run = Callable[[], Tally]
 Job = AbstractContextManager[Run]
 
 _MAX_PROCESSES = 16
+_PROCESSES_PER_PROCESSOR = 2
+_JOBS_PER_PROCESS = 4
 
 
 class _Loop(Protocol):
@@ -55,7 +59,7 @@ def ready(test: Test, scratch: Scratch, files: FileSet, limits: Limits, number: 
         # One untimed operation pays for what happens only once: page faults after a fork, and the file's new times.
         warm_up = Limits(0, max_ops=1, jobs=test.jobs)
         warm_up.start()
-        loop.run(warm_up, Tally(warm_up.start_ns, 0))
+        loop.run(warm_up, Tally(warm_up.start_ns, 0, hold_ops=1))
         cpu_ns, cpu_wait_ns = _cpu_ns(), _cpu_wait_ns()
 
         def run() -> Tally:
@@ -96,16 +100,22 @@ class _Gate:
         os.read(self._reader.fileno(), 1)
 
 
+def processes_for(jobs: int, processors: int) -> int:
+    wanted = max(_PROCESSES_PER_PROCESSOR * processors, math.ceil(jobs / _JOBS_PER_PROCESS))
+    return min(wanted, jobs, _MAX_PROCESSES)
+
+
 @contextmanager
 def forked(count: int, ready: Callable[[int], Job], limits: Limits) -> Iterator[Run]:
     """Yields once every job is warmed up and waiting. Calling what it yields starts `limits`, and all the jobs."""
+    processes = processes_for(count, processors())
     pids: list[int] = []
     with ExitStack() as stack:
         start, finish = _Gate(stack), _Gate(stack)
         answers: list[BinaryIO] = []
         try:
-            for first in range(min(count, _MAX_PROCESSES)):
-                pipes = {number: _pipe(stack) for number in range(first, count, _MAX_PROCESSES)}
+            for first in range(processes):
+                pipes = {number: _pipe(stack) for number in range(first, count, processes)}
                 answers += [reader for reader, _ in pipes.values()]
                 with signals_deferred():  # a worker inherits the mask, and leaves signals to its parent
                     if not (pid := os.fork()):

@@ -16,7 +16,7 @@ from probe_client.errors import ProbeError
 from probe_client.format import schema
 from probe_client.format.histogram import lower_edge_ns
 from probe_client.format.result import Measurement
-from probe_client.measure import aio, runner, scratch
+from probe_client.measure import aio, jobs, runner, scratch
 from probe_client.measure.runner import Bench
 from probe_client.measure.scratch import Scratch
 from probe_client.suite import MIB
@@ -248,3 +248,11 @@ def test_without_aio_the_deep_tests_are_skipped_and_not_faked(tmp_path, monkeypa
 def test_a_test_that_was_suspended_has_no_figure(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fdatasync", lambda _: signal.raise_signal(signal.SIGCONT))
     assert [each.test for each in measure(tmp_path, small("fdatasync_4k"), small("fsync_4k"))] == ["fsync_4k"]
+
+
+@pytest.mark.parametrize(
+    ("count", "processors", "processes"),
+    [(4, 1, 2), (4, 2, 4), (4, 64, 4), (16, 1, 4), (16, 2, 4), (16, 4, 8), (16, 8, 16), (64, 2, 16), (64, 64, 16)],
+)
+def test_jobs_share_a_process_only_up_to_four_and_when_processors_or_memory_are_short(count, processors, processes):
+    assert jobs.processes_for(count, processors) == processes
