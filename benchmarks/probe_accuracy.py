@@ -1,9 +1,13 @@
 """The probe beside fio, on the same files, as the median of interleaved pairs. Exits 1 if a target is missed.
 
-python -m benchmarks.probe_accuracy DIR [--parts serial jobs deep cost footprint] [--tests NAME ...] [--pairs 9]
+python -m benchmarks.probe_accuracy DIR [--parts serial jobs deep cost footprint] [--tests NAME ...]
+
+On a shared host one pair can be 20% off. So the pairs are doubled, up to --most-pairs, while the median's 95% interval
+lies on both sides of a target. The median decides.
 """
 
 import argparse
+import math
 import platform
 import subprocess
 import sys
@@ -11,8 +15,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import truediv
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import median
 
 from benchmarks import probe_fio, probe_footprint
 from probe_client import host, suite, summary
@@ -20,6 +25,7 @@ from probe_client.format.result import Declared
 from probe_client.measure.runner import Bench
 from probe_client.measure.scratch import Scratch
 from probe_client.suite import Test
+from webapp.rankings.statistics import interval_depth
 
 _STANDARD = suite.profile("standard").tests
 _COST_TESTS = ("fdatasync_4k", "fsync_4k", "o_dsync_4k", "nosync_4k", "randread_4k", "randwrite_4k")
@@ -29,6 +35,31 @@ _PARTS = {
     "deep": [test for test in _STANDARD if test.depth > 1],
     "cost": [test for test in _STANDARD if test.name in _COST_TESTS],
 }
+# Short runs leave the host less time to drift within a pair, but many jobs or a deep queue need longer to settle.
+_SECONDS = {"serial": 0.5, "jobs": 1, "deep": 1, "cost": 0.5}
+
+
+@dataclass(frozen=True)
+class Target:
+    figure: Callable[[float, float], float]  # of the probe's rate and fio's
+    least: float
+    most: float
+    wording: str
+
+    def figures(self, ours: list[float], theirs: list[float]) -> list[float]:
+        return [self.figure(mine, other) for mine, other in zip(ours, theirs, strict=True)]
+
+    def is_met(self, figures: list[float]) -> bool:
+        return self.least <= median(figures) <= self.most
+
+    def is_in_doubt(self, figures: list[float]) -> bool:
+        low, high = _interval(figures)
+        return low < self.least <= high or low <= self.most < high
+
+
+SAME_RATE = Target(truediv, 0.95, 1.05, "of psync, 0.95 to 1.05")
+DEEP_RATE = Target(truediv, 0.95, math.inf, "of libaio, at least 0.95")
+OWN_COST = Target(lambda ours, theirs: 1e6 / ours - 1e6 / theirs, -math.inf, 1, "us more on tmpfs, at most 1")
 
 
 @dataclass(frozen=True)
@@ -48,16 +79,19 @@ class Rig:
         self.scratch.settle(files)
         return rate
 
-    def rounds(self, test: Test, engines: list[str], count: int) -> list[list[float]]:
-        """The probe's rates, then each engine's. Who goes first rotates, so that drift favours nobody."""
+    def tools(self, test: Test) -> list[Callable[[], float]]:
+        """The probe, then the engine that sets the target, then io_uring if it applies."""
         test = replace(test, direct=test.direct and self.scratch.accepts_direct(test.block_bytes))
-        tools: list[Callable[[], float]] = [partial(self.probe, test), *(partial(self.fio, test, e) for e in engines)]
-        rates: list[list[float]] = [[] for _ in tools]
-        for number in range(count):
-            for turn in range(len(tools)):
-                index = (number + turn) % len(tools)
-                rates[index].append(tools[index]())
-        return rates
+        engines = ["psync"] if test.depth == 1 else ["libaio", *(["io_uring"] if self._has_io_uring(test) else [])]
+        return [partial(self.probe, test), *(partial(self.fio, test, engine) for engine in engines)]
+
+    def _has_io_uring(self, test: Test) -> bool:
+        try:
+            self.fio(replace(test, seconds=0.05), "io_uring")
+        except subprocess.CalledProcessError:
+            print("fio cannot use io_uring here.")
+            return False
+        return True
 
 
 @contextmanager
@@ -67,45 +101,38 @@ def rig_in(directory: Path) -> Iterator[Rig]:
         yield Rig(scratch, Bench(scratch, description.storage, lambda: None, lambda _line: None))
 
 
-def compare_rates(rig: Rig, test: Test, pairs: int) -> bool:
-    engines = ["psync"] if test.depth == 1 else ["libaio", *(["io_uring"] if _has_io_uring(rig, test) else [])]
-    ours, *theirs = rig.rounds(test, engines, pairs)
-    ratios = [[mine / other for mine, other in zip(ours, rates, strict=True)] for rates in theirs]
-    met = median(ratios[0]) >= 0.95 and (test.depth > 1 or median(ratios[0]) <= 1.05)
-    target = "at least 0.95" if test.depth > 1 else "0.95 to 1.05"
-    uring = f"; {_spread(ratios[1])} of io_uring" if len(ratios) > 1 else ""
-    _row(test, ours, theirs[0], f"{_spread(ratios[0])} of {engines[0]}, {target}: {_word(met)}{uring}")
+def rounds(tools: list[Callable[[], float]], target: Target, pairs: int, most_pairs: int) -> list[list[float]]:
+    """Each tool's rates. Who goes first rotates, so that drift favours nobody."""
+    rates: list[list[float]] = [[] for _ in tools]
+    while True:
+        for number in range(len(rates[0]), pairs):
+            for turn in range(len(tools)):
+                index = (number + turn) % len(tools)
+                rates[index].append(tools[index]())
+        if pairs >= most_pairs or not target.is_in_doubt(target.figures(*rates[:2])):
+            return rates
+        pairs = min(2 * pairs, most_pairs)
+
+
+def report(test: Test, target: Target, rates: list[list[float]]) -> bool:
+    ours, theirs, *io_uring = rates
+    figures = target.figures(ours, theirs)
+    met = target.is_met(figures)
+    word = ("met" if met else "MISSED") + (", in doubt" if target.is_in_doubt(figures) else "")
+    others = "".join(f"; {_estimate(target.figures(ours, each))} of io_uring" for each in io_uring)
+    finding = f"{_estimate(figures)} {target.wording}: {word}{others}"
+    print(f"{test.name:22} {median(ours):10,.0f} {median(theirs):10,.0f} {len(ours):6}  {finding}", flush=True)
     return met
 
 
-def compare_cost(rig: Rig, test: Test, pairs: int) -> bool:
-    ours, theirs = rig.rounds(test, ["psync"], pairs)
-    extra_us = [1e6 / mine - 1e6 / other for mine, other in zip(ours, theirs, strict=True)]
-    met = median(extra_us) <= 1
-    _row(test, ours, theirs, f"{_spread(extra_us)} us more on tmpfs, at most 1: {_word(met)}")
-    return met
+def _interval(figures: list[float]) -> tuple[float, float]:
+    ordered, depth = sorted(figures), interval_depth(len(figures))
+    return ordered[depth - 1], ordered[-depth]
 
 
-def _has_io_uring(rig: Rig, test: Test) -> bool:
-    try:
-        rig.fio(replace(test, seconds=0.05), "io_uring")
-    except subprocess.CalledProcessError:
-        print("fio cannot use io_uring here.")
-        return False
-    return True
-
-
-def _row(test: Test, ours: list[float], theirs: list[float], finding: str) -> None:
-    print(f"{test.name:22} {median(ours):10,.0f} {median(theirs):10,.0f}  {finding}", flush=True)
-
-
-def _spread(values: list[float]) -> str:
-    low, middle, high = quantiles(values, n=4, method="inclusive")
-    return f"{middle:.3f} ({low:.2f} to {high:.2f})"
-
-
-def _word(met: bool) -> str:
-    return "met" if met else "MISSED"
+def _estimate(figures: list[float]) -> str:
+    low, high = _interval(figures)
+    return f"{median(figures):.3f} ({low:.3f} to {high:.3f})"
 
 
 def main() -> None:
@@ -113,27 +140,25 @@ def main() -> None:
     parser.add_argument("directory", type=Path, help="on the drive to compare on")
     parser.add_argument("--parts", nargs="+", choices=[*_PARTS, "footprint"], default=[*_PARTS, "footprint"])
     parser.add_argument("--tests", nargs="+", choices=[test.name for test in _STANDARD], metavar="NAME")
-    parser.add_argument("--pairs", type=int, default=9, choices=range(2, 1000), metavar="N")
-    parser.add_argument("--seconds", type=float, default=1, help="of each run")
+    parser.add_argument("--pairs", type=int, default=24, choices=range(9, 1000), metavar="N", help="to begin with")
+    parser.add_argument("--most-pairs", type=int, default=192, metavar="N")
+    parser.add_argument("--seconds", type=float, help="of each run; by default 0.5 with one job at depth 1, or else 1")
     parser.add_argument("--tmpfs", type=Path, default=Path("/dev/shm"), help="where to measure the probe's own cost")
     arguments = parser.parse_args()
 
     description = host.describe(arguments.directory, None, Declared())
     print(*summary.system_lines(description.host, description.storage), sep="\n")
-    print(
-        f"{probe_fio.version()}, Python {platform.python_version()}, {arguments.pairs} pairs of {arguments.seconds:g} s"
-    )
-    print(f"\n{'Test':22} {'probe/s':>10} {'fio/s':>10}  median of the pairs (quartiles)")
+    print(f"{probe_fio.version()}, Python {platform.python_version()}")
+    print(f"\n{'Test':22} {'probe/s':>10} {'fio/s':>10} {'pairs':>6}  their median (95% interval)")
     met = []
     for part in (part for part in arguments.parts if part in _PARTS):
-        compare = compare_cost if part == "cost" else compare_rates
+        target = {"cost": OWN_COST, "deep": DEEP_RATE}.get(part, SAME_RATE)
         with rig_in(arguments.tmpfs if part == "cost" else arguments.directory) as rig:
             for test in _PARTS[part]:
                 if not arguments.tests or test.name in arguments.tests:
                     # fio runs for the whole time, so the probe must not stop early at its byte limit.
-                    met.append(
-                        compare(rig, replace(test, seconds=arguments.seconds, write_bytes=None), arguments.pairs)
-                    )
+                    tools = rig.tools(replace(test, seconds=arguments.seconds or _SECONDS[part], write_bytes=None))
+                    met.append(report(test, target, rounds(tools, target, arguments.pairs, arguments.most_pairs)))
     if "footprint" in arguments.parts and not arguments.tests:
         met.append(probe_footprint.report(arguments.directory, "standard", sys.executable))
     sys.exit(0 if all(met) else 1)
