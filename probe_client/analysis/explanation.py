@@ -105,15 +105,17 @@ def explain(evidence: Evidence, verdict: str, classes: Mapping[str, ClassRange])
     if verdict == Verdict.NOT_DURABLE or commit is None or not times_one_commit(commit):
         return Explanation()
     figures = [each for each in figures if times_one_commit(each) or each.test == workloads.FOUR_WRITERS]
-    engines = []
+    engines, caveats = [], []
     for engine in ENGINES:
         predictions = [(n, workloads.predict(Workload(engine, None, n), figures, iops_cap=cap)) for n in CONNECTIONS]
         rates = [
             Rate(n, p.max_commits_per_s, p.limited_by) for n, p in predictions if p.max_commits_per_s and p.limited_by
         ]
         engines.append(EngineRates(engine, tuple(rates)))
+        if span := predictions[-1][1].span_commits_per_s:
+            either = f"{number(span[0])} to {number(span[1])}"
+            caveats.append(f"Several {ENGINES[engine].name} writers get anything from {either}, as checkpoints fall.")
 
-    caveats = []
     if any(rate.limited_by == "processor" for each in engines for rate in each.rates):
         caveats.append("Where storage is not the limit, the processor is.")
     if verdict in FLAGGED:

@@ -106,6 +106,7 @@ class Prediction:
     headroom: float | None = None  # the most over the wanted. Like the next two, it needs a wanted rate
     connections_needed: int | None = None  # to pass. None also where no number of them would
     iops_needed: int | None = None  # to provision for the log alone, with the margin
+    span_commits_per_s: tuple[float, float] | None = None  # where the most varies from one spell to the next
 
     @property
     def outcome(self) -> Outcome:
@@ -198,6 +199,7 @@ def predict(
         headroom=most / wanted if wanted else None,
         connections_needed=_connections_needed(log, wanted) if wanted else None,
         iops_needed=iops_needed,
+        span_commits_per_s=_span(log, engine),
     )
     checks = [_rate_check(workload, log, found, figure)] if wanted else []
     if workload.p99_limit_ms:
@@ -209,6 +211,13 @@ def predict(
 def _usual(log: Log) -> Log:
     times = log.times.without_the_slowest()
     return log if times is log.times else log._replace(times=times)
+
+
+def _span(log: Log, engine: Engine) -> tuple[float, float] | None:
+    """Runs of real SQLite land at either end, and the model's mean cannot tell which."""
+    least, most = log.unlucky_commits_per_s, min(log.most_over(1), engine.processor_commits_per_s)
+    erratic = log.checkpoints and least < most and log.times.exceeded_by(0.5) < _ALWAYS_CHECKPOINTING_US
+    return (least, most) if erratic else None
 
 
 def _busy_syncs(workload: Workload, figures: Sequence[Figure]) -> float | None:
@@ -245,20 +254,19 @@ def _rate_check(workload: Workload, log: Log, found: Prediction, figure: Figure)
     most, over = log.max_commits_per_s, counted(workload.connections, "connection")
     passed = True if most >= MARGIN * wanted else False if most < wanted else None
     took = latency(found.commit_us or 0)
-    erratic = log.checkpoints and log.times.exceeded_by(0.5) < _ALWAYS_CHECKPOINTING_US
-    if erratic and log.unlucky_commits_per_s < wanted <= log.most_over(1):
-        passed = None
-        span = f"{number(log.unlucky_commits_per_s)} to {number(log.most_over(1))} commits/s"
-        sentences = [f"Over {over} storage allows {span}, as checkpoints fall, and you want {wanted:,}."]
-    elif found.limited_by == "processor" and passed and (needed or 1) < MANY_CONNECTIONS:
+    allowed = f"about {number(found.max_commits_per_s or 0)} commits/s"
+    span = found.span_commits_per_s if wanted <= log.most_over(1) else None  # beyond that, luck does not help
+    if span:
+        passed = True if span[0] >= MARGIN * wanted else None
+        allowed = f"{number(span[0])} to {number(span[1])} commits/s, as checkpoints fall,"
+    if found.limited_by == "processor" and passed and (needed or 1) < MANY_CONNECTIONS:
         sentences = [f"Storage is not the limit: a commit's syncs take {took}."]
-    elif not passed and log._replace(overhead_us=0).max_commits_per_s >= MARGIN * wanted:
+    elif not passed and not span and log._replace(overhead_us=0).max_commits_per_s >= MARGIN * wanted:
         passed = None  # the engine's own work is a guess at another's processor
         sentences = [f"A commit's syncs take only {took}, so over {over} {engine.name}'s own work decides."]
     else:
         cause = "The volume's IOPS cap" if found.limited_by == "iops_cap" else "Storage"
-        shown = min(most, engine.processor_commits_per_s)
-        sentences = [f"{cause} allows about {number(shown)} commits/s over {over}, and you want {wanted:,}."]
+        sentences = [f"{cause} allows {allowed} over {over}, and you want {wanted:,}."]
         if passed is None:
             sentences.append(f"That is too close to call: a pass needs {MARGIN:g} times what you want.")
     if MARGIN * wanted > engine.processor_commits_per_s and passed is not False:

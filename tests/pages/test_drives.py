@@ -1,3 +1,4 @@
+import re
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -204,3 +205,12 @@ def test_a_group_says_that_its_name_does_not_show_the_product():
 def test_a_search_lists_a_group_only_when_it_names_no_product():
     assert "Kioxia CM7 series" in visit("/drives/", search="Kioxia CM7").links
     assert "Kioxia CM7 series" not in visit("/drives/", search="Kioxia CM7-R").links
+
+
+def test_several_sqlite_writers_get_the_same_kind_of_span_for_a_drive_and_for_a_result():
+    spans = [
+        re.search(r"Several SQLite \(WAL\) writers get anything from ([\d,]+) to ([\d,]+),", visit(path).text)
+        for path in (f"/results/{actions.submit()}/", EVO)
+    ]
+    ratios = [int(span[1].replace(",", "")) / int(span[2].replace(",", "")) for span in spans]
+    assert ratios == pytest.approx([0.5, 0.5], abs=0.05)

@@ -72,11 +72,33 @@ def test_busy_writers_keep_sqlite_checkpointing_and_the_more_so_on_a_slow_drive(
 
 
 @pytest.mark.parametrize(
-    ("wanted", "outcome"), [(190, "pass"), (210, "not_enough_data"), (390, "not_enough_data"), (500, "fail")]
+    ("wanted", "outcome"), [(130, "pass"), (135, "not_enough_data"), (390, "not_enough_data"), (500, "fail")]
 )
 def test_sqlite_is_neither_passed_nor_failed_for_what_only_lucky_checkpoints_allow(wanted, outcome):
     """The mean is 340 a second, which has the margin for 210. But a spell of checkpoints allows only 199."""
-    assert checks(Workload("sqlite", wanted, 4), figure(400))["Commit rate"]["outcome"] == outcome
+    rate = checks(Workload("sqlite", wanted, 4), figure(400))["Commit rate"]
+    assert rate["outcome"] == outcome
+    assert ("199 to 395 commits/s" in rate["message"]) == (outcome != "fail")
+
+
+def test_several_sqlite_writers_do_not_fail_for_sqlites_own_work():
+    assert checks(Workload("sqlite", 25_000, 4), figure(60_000))["Commit rate"]["outcome"] == "not_enough_data"
+
+
+@pytest.mark.parametrize(
+    ("sync_ms", "connections", "measured"), [(3.15, 4, 148), (1.65, 16, 311), (2.15, 16, 242), (4.85, 2, 101)]
+)
+def test_sqlite_does_not_pass_what_it_missed_in_runs_far_below_the_mean(sync_ms, connections, measured):
+    found = checks(Workload("sqlite", measured + 1, connections), figure(1000 / sync_ms))
+    assert found["Commit rate"]["outcome"] == "not_enough_data"
+
+
+@pytest.mark.parametrize(
+    ("engine", "connections", "syncs_per_s"),
+    [("sqlite", 1, 400), ("sqlite", 4, 100), ("sqlite", 4, 200_000), ("sqlite-journal", 4, 400), ("etcd", 4, 400)],
+)
+def test_only_several_wal_writers_on_a_drive_of_middling_speed_get_a_span(engine, connections, syncs_per_s):
+    assert predict(Workload(engine, None, connections), [figure(syncs_per_s)]).span_commits_per_s is None
 
 
 @pytest.mark.parametrize("median_ms", [0.5, 2, 7.9, 8.1, 10])
