@@ -21,6 +21,7 @@ _LEAST_SAMPLES_FOR_A_TAIL = 300
 _ASSUMED_P99_IN_MEANS = 2
 _SQLITE_RETRY_MS = (1, 2, 5, 10, 15, 20, 25, 25, 25, 50, 50)  # sqliteDefaultBusyCallback, which goes on with 100
 _COMMITS_TO_FILL_A_LOG = 1000  # SQLite's wal_autocheckpoint, at a page each
+_LONG_SLEEPS_US = 45_000  # a writer that is held this much longer than usual has come to its sleeps of 25 ms
 _MOST_SLEEPS = 600  # a minute
 
 
@@ -146,12 +147,16 @@ class Log(NamedTuple):
 
         If another writer commits during a checkpoint, the log cannot start again, and the next commit checkpoints too.
         That goes on until no sleeper wakes during one, which is exponentially rarer with longer syncs and more
-        writers. The share sets such a spell beside the commits that fill the log again. Its constants are fitted.
+        writers. A stall sends them all into long sleeps, so it ends a spell too, unless they are many. The share sets
+        a spell beside the commits that fill the log again. Its constants are fitted.
         """
         if not self.checkpoints or connections == 1:
             return 0
-        wakings = self.times.exceeded_by(0.5) / 1000 * (0.65 + 0.04 * (connections - 1))
-        return 1 / (1 + math.exp(3.5 - wakings))
+        sync_ms = self.times.exceeded_by(0.5) / 1000
+        ended_by_luck = math.exp(8.4 - 1.38 * sync_ms - (1.12 + 0.21 * sync_ms) * math.log2(connections))
+        stalls = sum(part for part, time_us in self.times.shares if time_us >= _LONG_SLEEPS_US + 1000 * sync_ms)
+        ended_by_stalls = 2 * stalls * _COMMITS_TO_FILL_A_LOG * math.exp(-0.054 * (connections - 1) * sync_ms)
+        return 1 / (1 + ended_by_luck + ended_by_stalls)
 
     def _crowded_syncs(self, connections: int) -> float:
         """How many syncs a commit lasts when every connection is busy."""

@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from probe_client.analysis.figures import Figure
+from probe_client.analysis.queueing import Log, SyncDistribution
 from probe_client.analysis.workloads import Workload, figure_of_rate, predict
 from probe_client.format.histogram import Histogram, bucket_of
 from probe_client.format.names import name_of
@@ -75,10 +76,17 @@ def test_busy_writers_keep_sqlite_checkpointing_and_the_more_so_on_a_slow_drive(
     ("wanted", "outcome"), [(130, "pass"), (135, "not_enough_data"), (390, "not_enough_data"), (500, "fail")]
 )
 def test_sqlite_is_neither_passed_nor_failed_for_what_only_lucky_checkpoints_allow(wanted, outcome):
-    """The mean is 340 a second, which has the margin for 210. But a spell of checkpoints allows only 199."""
+    """The mean has the margin for 135 a second. But a spell of checkpoints allows only 199."""
     rate = checks(Workload("sqlite", wanted, 4), figure(400))["Commit rate"]
     assert rate["outcome"] == outcome
     assert ("199 to 395 commits/s" in rate["message"]) == (outcome != "fail")
+
+
+def test_a_stall_ends_a_spell_of_checkpoints_unless_the_writers_are_many():
+    """Measured with one sync in 150 taking 150 ms: 193 commits/s over 4 connections, and 115 over 64."""
+    times = SyncDistribution(4630, ((1 / 150, 150_000), (149 / 150, 3650)), tail_measured=True)
+    rates = [Log(times, count, 1, 30, None, checkpoints=True).max_commits_per_s for count in (4, 64)]
+    assert rates == pytest.approx([193, 115], rel=0.15)
 
 
 def test_several_sqlite_writers_do_not_fail_for_sqlites_own_work():
